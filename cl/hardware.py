@@ -57,11 +57,13 @@ def keep_freed_memory() -> None:
     """Stop glibc from handing each step's activations back to the kernel.
 
     Otherwise the next step faults every page in again, which can take a
-    quarter of a small convolutional network's time.
+    quarter of a small convolutional network's time. What earlier runs have
+    freed is handed back first, or it would count towards this run's peak.
     """
     if platform.libc_ver()[0] == "glibc":
         trim_threshold, mmap_threshold = -1, -3
         libc = ctypes.CDLL(None)
+        libc.malloc_trim(0)
         libc.mallopt(mmap_threshold, 32 * 2**20)
         libc.mallopt(trim_threshold, 256 * 2**20)
 

@@ -101,6 +101,8 @@ def execute(
 def training(device: torch.device, progress: bool | None) -> Iterator[None]:
     """Get ready to train, and leave the caller's random state as it was."""
     hardware.keep_freed_memory()
+    # The first optimiser takes seconds to import, which no task should pay.
+    torch.optim.SGD([torch.zeros(1)])
     gpus = range(torch.cuda.device_count()) if device.type == "cuda" else []
     before = bars.SHOW.set(progress)
     try:
