@@ -6,9 +6,9 @@ Everything here works in Colab and on the static page alike.
 import base64
 import html
 import inspect
-import textwrap
 from collections.abc import Callable, Mapping
 from io import BytesIO
+from itertools import groupby
 from typing import Any
 
 import matplotlib
@@ -43,7 +43,11 @@ def say(text: str) -> None:
 
 def source(*objects: Any) -> None:
     """Show the library's real code for these functions or classes."""
-    code = "\n".join(textwrap.dedent(inspect.getsource(o)) for o in objects)
+    parts = []
+    for owner, members in groupby(objects, _owner):
+        text = "\n".join(map(inspect.getsource, members))
+        parts.append(f"class {owner}:  # In part.\n{text}" if owner else text)
+    code = "\n\n".join(parts)
     display(Markdown(f"```python\n{code}```"))
 
 
@@ -185,6 +189,11 @@ def recorded_results(methods: list[str]) -> None:
         "Ten panels, each with a curve of test accuracy for each method.",
     )
     table(tables.readable(tables.summary(main)), tables.caption(main))
+
+
+def _owner(function: Any) -> str:
+    """The name of the class that a function belongs to, if any."""
+    return function.__qualname__.rpartition(".")[0]
 
 
 def _image(

@@ -78,7 +78,7 @@ def caption(results: Sequence[Result]) -> str:
         return f"{text} Published: {published.VAN_DE_VEN_SOURCE}."
     if any(published.survey(r.config) is not None for r in results):
         source = published.SURVEY_SOURCE
-        return f"{text} Published: {source}; forgetting converted from T."
+        return f"{text} Published: {source}; forgetting rescaled to T - 1."
     return text
 
 

@@ -14,9 +14,9 @@ def distillation(
     student: Tensor, teacher: Tensor, temperature: float = 2.0
 ) -> Tensor:
     """KL(softmax(teacher / τ) ‖ softmax(student / τ)) for each row."""
-    log_p = F.log_softmax(teacher.detach().float() / temperature, dim=-1)
-    log_q = F.log_softmax(student.float() / temperature, dim=-1)
-    return (log_p.exp() * (log_p - log_q)).sum(-1)
+    log_q = F.log_softmax(teacher.detach().float() / temperature, dim=-1)
+    log_p = F.log_softmax(student.float() / temperature, dim=-1)
+    return (log_q.exp() * (log_q - log_p)).sum(-1)
 
 
 @torch.no_grad()

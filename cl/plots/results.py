@@ -202,7 +202,7 @@ def _finish(figure: Figure, lines: Any, groups: Groups) -> None:
         text = f"{label}: {fmean(r.average_accuracy for r in group):.1f}"
         falls = [r.forgetting for r in group if r.forgetting is not None]
         entries.append(
-            literal(text + (f" ({fmean(falls):.1f})" if falls else ""))
+            literal(text + (f" ({fmean(falls):z.1f})" if falls else ""))
         )
     figure.legend(
         lines,
