@@ -191,6 +191,13 @@ def recorded_results(methods: list[str]) -> None:
     table(tables.readable(tables.summary(main)), tables.caption(main))
 
 
+def main_table(memory: int = 4500) -> pd.DataFrame:
+    """The `summary` of the shipped main runs at one memory size, by method."""
+    runs = experiment("main").runs()
+    usual = [r for r in runs if r.config.get("memory", memory) == memory]
+    return tables.summary(recorded(usual)).set_index("method")
+
+
 def _owner(function: Any) -> str:
     """The name of the class that a function belongs to, if any."""
     return function.__qualname__.rpartition(".")[0]
