@@ -75,3 +75,11 @@ def test_page(name, browser, address):
         assert figure.locator("img:visible").get_attribute("src") != before
     page.close()
     assert not faults
+
+
+@pytest.mark.parametrize("scheme", ["light", "dark"])
+def test_the_site_follows_the_readers_colour_scheme(scheme, browser, address):
+    page = browser.new_page(color_scheme=scheme)
+    page.goto(f"{address}book/intro.html")
+    assert page.locator("html").get_attribute("data-theme") == scheme
+    page.close()

@@ -1,5 +1,6 @@
 """What the experiment chapters show with none, some or all of the records."""
 
+import ast
 import re
 
 import numpy as np
@@ -166,3 +167,11 @@ def test_a_live_control_retrains_with_the_chosen_values(page):
     assert not calls
     button.click()
     assert calls == [("si", 0.75)]
+
+
+def test_a_method_is_shown_under_the_name_of_its_class(page):
+    chapter.source(cl.Network.features, cl.Network.frozen, cl.fit)
+    code = text_of(page).removeprefix("```python").removesuffix("```")
+    network, fit = ast.parse(code).body
+    assert (network.name, fit.name) == ("Network", "fit")
+    assert [part.name for part in network.body] == ["features", "frozen"]

@@ -86,7 +86,9 @@ class Task:
 
     #: The task's place in the sequence, from 0.
     index: int
+    #: The images to learn from.
     train: Split
+    #: The images that choose hyperparameters.
     val: Split
 
 
