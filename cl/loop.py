@@ -29,8 +29,9 @@ if TYPE_CHECKING:
 class Batch:
     """The new images of one step."""
 
-    #: Float images and their labels.
+    #: The images, as floats.
     x: Tensor
+    #: Their labels.
     y: Tensor
     #: The index of their task.
     task: int

@@ -71,6 +71,7 @@ class Network(nn.Module):
         return (x - self.mean).div_(self.std)
 
     def features(self, x: Tensor) -> Tensor:
+        """What the trunk makes of the images, a row for each."""
         return self.trunk(self.prepare(x))
 
     def conv_features(self, x: Tensor) -> Tensor:
@@ -82,6 +83,7 @@ class Network(nn.Module):
         return trunk.dense(conv_features)
 
     def classify(self, features: Tensor, task: int | Tensor) -> Tensor:
+        """The logits that the scenario's heads give for these features."""
         if self.scenario != "task":
             return self.all_logits(features)
         if isinstance(task, int):
