@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
 
+from cl.experiment import experiment
 from cl.findings.evidence import (
     Cell,
     Effect,
@@ -250,16 +251,8 @@ def order_hardly_matters(e: Evidence) -> Finding:
 
 
 def costed(e: Evidence, method: str) -> dict[str, Any]:
-    special: dict[str, dict[str, Any]] = {
-        "gem": {"sample": None},
-        "packnet": {"retrain_epochs": 1},
-    }
-    short = special.get(method, {}) | {
-        "tasks": 3,
-        "epochs": 1,
-        "search": False,
-    }
-    return next(iter(e.runs(method, **short).values())).record
+    (run,) = experiment("costs").runs(e.profile, [method])
+    return next(iter(e.runs(**run.arguments).values())).record
 
 
 def times(e: Evidence, more: list[str], less: list[str], key: str) -> Effect:
