@@ -6,6 +6,7 @@ Everything here works in Colab and on the static page alike.
 import base64
 import html
 import inspect
+import textwrap
 from collections.abc import Callable, Mapping
 from io import BytesIO
 from itertools import groupby
@@ -46,7 +47,8 @@ def source(*objects: Any) -> None:
     parts = []
     for owner, members in groupby(objects, _owner):
         text = "\n".join(map(inspect.getsource, members))
-        parts.append(f"class {owner}:  # In part.\n{text}" if owner else text)
+        header = f"class {owner}:  # In part.\n"
+        parts.append(header + text if owner else textwrap.dedent(text))
     code = "\n\n".join(parts)
     display(Markdown(f"```python\n{code}```"))
 
@@ -198,9 +200,10 @@ def main_table(memory: int = 4500) -> pd.DataFrame:
     return tables.summary(recorded(usual)).set_index("method")
 
 
-def _owner(function: Any) -> str:
+def _owner(shown: Any) -> str:
     """The name of the class that a function belongs to, if any."""
-    return function.__qualname__.rpartition(".")[0]
+    *_, owner, _ = ["", *getattr(shown, "__qualname__", "").split(".")]
+    return "" if owner == "<locals>" else owner
 
 
 def _image(

@@ -175,3 +175,14 @@ def test_a_method_is_shown_under_the_name_of_its_class(page):
     network, fit = ast.parse(code).body
     assert (network.name, fit.name) == ("Network", "fit")
     assert [part.name for part in network.body] == ["features", "frozen"]
+
+
+def test_a_nested_function_and_a_module_are_shown_as_they_are(page):
+    def nested():
+        return 1
+
+    chapter.source(nested)
+    chapter.source(cl.errors)
+    assert text_of(page).startswith("```python\ndef nested():\n    return 1")
+    assert "class Diverged" in text_of(page)
+    assert "In part" not in text_of(page)
