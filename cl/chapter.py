@@ -202,7 +202,8 @@ def main_table(memory: int = 4500) -> pd.DataFrame:
 
 def _owner(shown: Any) -> str:
     """The name of the class that a function belongs to, if any."""
-    *_, owner, _ = ["", *getattr(shown, "__qualname__", "").split(".")]
+    path: str = getattr(shown, "__qualname__", "")
+    owner = path.rpartition(".")[0].rpartition(".")[2]
     return "" if owner == "<locals>" else owner
 
 
