@@ -22,8 +22,9 @@ class Result:
 
     #: What the JSON file holds.
     record: records.Record
-    #: The trained network and method; None if the record was read back.
+    #: The trained network; None if the record was read back.
     model: Network | None = None
+    #: The method, with all that it has stored; None likewise.
     method: Method | None = None
 
     @property

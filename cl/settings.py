@@ -57,7 +57,7 @@ class Settings:
     lr: Positive = 0.05
     #: New images a step. Replayed images come on top.
     batch_size: Count = 64
-    #: The optimiser.
+    #: `sgd`, `adam` or `adadelta`.
     optimizer: Optimizer = "sgd"
     #: SGD's momentum.
     momentum: Fraction = 0.0
@@ -67,8 +67,9 @@ class Settings:
     keep_optimizer: bool = False
     #: The largest norm of the gradient.
     clip: Positive | None = None
-    #: `plateau` is the survey's. It validates after each epoch, lowers the
-    #: rate and stops as the next three settings say, and keeps the best.
+    #: `one-cycle` raises the rate, and then lowers it to zero. `plateau` is
+    #: the survey's. It validates after each epoch, lowers the rate and stops
+    #: as the next three settings say, and keeps the best.
     schedule: Literal["constant", "one-cycle", "plateau"] = "constant"
     #: Lower the rate after this many epochs without a new best.
     drop_after: Count = 5
@@ -82,7 +83,7 @@ class Settings:
     flip: bool = False
     #: Train on random crops of this side, and test on the central one.
     crop: Count | None = None
-    #: `auto` trains in bfloat16 where the hardware makes it faster.
+    #: `float32`, `bfloat16`, or `auto` for whichever the hardware favours.
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
     #: Compile the loss with `torch.compile`.
     compile: bool = False

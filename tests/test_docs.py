@@ -1,10 +1,14 @@
-"""Results that the prose pages repeat must be those of the records."""
+"""What the prose pages repeat must agree with the records and the code."""
+
+import re
 
 import pytest
 from support import ROOT
 
 from cl import labels, tables
+from cl.custom import hyperparameters
 from cl.experiment import experiment, recorded
+from cl.methods import METHODS
 
 
 @pytest.fixture(scope="module")
@@ -40,3 +44,11 @@ def test_the_speed_page_has_the_recorded_times(main):
     ]
     found = rows_under("| Method | Minutes |", "book/manual/speed.md")
     assert sorted(found) == sorted(wanted)
+
+
+@pytest.mark.parametrize("method", METHODS.values())
+def test_the_api_page_lists_each_hyperparameter(method):
+    page = (ROOT / "book/manual/api.md").read_text(encoding="utf-8")
+    entry = rf"cl\.methods\.{method.__name__}\n(?: +:members: (.*))?"
+    listed = re.findall(r"\w+", re.search(entry, page)[1] or "")
+    assert listed == list(hyperparameters(method()))

@@ -52,7 +52,7 @@ class Method:
 
     @property
     def settings(self) -> Settings:
-        """The run's settings, from `attach` on."""
+        """The run's settings, which every hook can read."""
         return self._settings
 
     def attach(self, model: Network, settings: Settings) -> None:

@@ -25,6 +25,7 @@ class HAT(Isolation):
 
     #: c, the price of opening a unit that is still free.
     strength: Weight = 0.75
+    #: The steepness of the gates at the end of an epoch, and in testing.
     s_max: Positive = 400.0
     #: Draw e from U(0, 2), as the survey does, and not from N(0, 1).
     start_open: bool = False

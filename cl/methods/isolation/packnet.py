@@ -28,8 +28,9 @@ class PackNet(Isolation):
 
     #: The share of a task's weights, in each layer, that it gives back.
     prune: Fraction = 0.9
-    #: The retraining's length, and its rate as a share of the probe's.
+    #: The retraining's passes over the task.
     retrain_epochs: Count = 10
+    #: Its learning rate, as a share of the probe's.
     retrain_rate: Positive = 0.1
     decays = ("prune",)
     keeps_probe = True

@@ -21,14 +21,17 @@ class EBLL(LwF):
     features f. Loss = LwF's + α Σ_j MSE(e_j(f), e_j(teacher's f)).
     """
 
-    #: α.
+    #: α, the weight of the penalty on the codes.
     code_strength: Weight = 1.0
-    #: The code lengths and reconstruction weights (β) to choose among.
+    #: The code lengths to choose among.
     code_sizes: tuple[Count, ...] = (100,)
+    #: The weights β of the reconstruction error to choose among.
     code_betas: tuple[Weight, ...] = (0.1,)
-    #: How each autoencoder is trained.
+    #: The most passes that an autoencoder makes over its task.
     code_epochs: Count = 5
+    #: Its optimiser.
     code_optimizer: Optimizer = "adam"
+    #: Its learning rates to choose among.
     code_rates: tuple[Positive, ...] = (1e-3,)
     decays = ("strength", "code_strength")
     needs_trunk = ("conv_features", "dense")

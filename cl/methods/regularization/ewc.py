@@ -39,8 +39,10 @@ def fisher(
 class EWC(QuadraticPenalty):
     """A weight is as important as its Fisher information: Ω = F."""
 
+    #: λ, in the penalty λ Σ_k Ω_k (θ_k − θ*_k)².
     strength: Weight = 8.0
-    #: Which label's likelihood is differentiated.
+    #: Differentiate the likelihood of the `true` label, the `predicted` one,
+    #: or one `sampled` from the network.
     fisher_labels: Labels = "true"
     #: False squares each batch's summed gradient, as the survey does.
     per_sample: bool = True

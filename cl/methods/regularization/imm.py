@@ -25,6 +25,7 @@ class MeanIMM(Method):
     """
 
     name = "mean-imm"
+    #: λ, the pull towards the previous task's weights.
     strength: Weight = 0.01
 
     def setup(self, model: Network) -> None:

@@ -22,9 +22,9 @@ class LwF(Method):
     The teacher is the model after the previous task.
     """
 
-    #: λ.
+    #: λ, the weight of the distillation.
     strength: Weight = 4.0
-    #: τ.
+    #: τ, which divides the logits before the softmax.
     temperature: Positive = 2.0
     decays: ClassVar[tuple[str, ...]] = ("strength",)
 

@@ -43,8 +43,9 @@ class Generating(Method):
     #: ρ, the weight of the replayed loss. None means 1 − 1/t on task t,
     #: so that every task counts alike.
     replay_weight: Fraction | None = None
-    #: The length of the VAE's code, and the width of its hidden layers.
+    #: The length of the VAE's code.
     latents: Count = 100
+    #: The width of its hidden layers.
     generator_hidden: Count = 400
     #: The VAE's passes over a task; None for as many as `epochs`.
     generator_epochs: Count | None = None
