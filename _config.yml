@@ -22,6 +22,7 @@ sphinx:
     autodoc_member_order: bysource
     autodoc_typehints: none
     default_role: literal
+    bibtex_reference_style: author_year
     html_context: {default_mode: auto}
     html_theme_options: {navbar_persistent: []}
     html_static_path: [book/_static]
