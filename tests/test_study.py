@@ -2,6 +2,7 @@
 
 import ast
 import re
+import shlex
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,7 @@ from support import ROOT
 
 import cl
 from cl.analysis import findings, published, tables
+from cl.cli.commands import main
 from cl.runs import config, records
 from cl.runs.experiment import experiment
 from cl.runs.runner import record_path
@@ -61,6 +63,40 @@ def test_without_records_there_is_a_command_and_no_table(page, tmp_path):
     text = text_of(page)
     assert "None of the 32 runs" in text and "cl sweep capacity --out" in text
     assert "<table" not in text and "<img" not in text
+
+
+def test_the_command_makes_the_runs_that_were_asked_for(
+    page, tmp_path, capsys
+):
+    choices = PARAMETERS | {"profile": "narrow", "results": str(tmp_path)}
+    choices |= {"methods": "ewc, lwf", "seeds": "4 5"}
+    runs = study.Study("capacity", **choices)
+    runs.status()
+    (command,) = re.findall("python -m cl (.*)", text_of(page))
+    main([*shlex.split(command), "--dry-run"])
+    count, *listed = capsys.readouterr().out.splitlines()
+    assert count == "16 runs, 16 to do."
+    assert all(re.search("narrow.*(ewc|lwf) seed=[45]", x) for x in listed)
+
+    page.clear()
+    study.Study("capacity", **choices | {"settings": {"epochs": 2}}).status()
+    assert "train = True" in text_of(page) and "sweep" not in text_of(page)
+
+
+def test_a_chapter_counts_its_own_part_and_its_seeds(page, tmp_path):
+    for run in experiment("narrow").runs(methods=["ewc"]):
+        if run.config["model"] == "base" or run.config["seed"] == 0:
+            write(run, 40, tmp_path)
+    runs = study.Study(
+        "narrow",
+        **PARAMETERS,
+        results=str(tmp_path),
+        only=lambda config: not (config["dropout"] or config["weight_decay"]),
+    )
+    runs.status()
+    study.compare(runs.split(lambda config: config["model"]))
+    assert "Only 6 of the 45" in text_of(page)
+    assert "from 1 to 3 seeds" in text_of(page)
 
 
 def test_a_change_is_over_the_methods_that_have_both_runs(page, tmp_path):

@@ -28,7 +28,8 @@ class Study:
     """The runs of some experiments, as a chapter's parameters choose them.
 
     Records come from the folder `results`, else from the package. With
-    `train`, those that the folder lacks are made first.
+    `train`, those that the folder lacks are made first. A chapter that
+    shows part of an experiment picks its runs with `only`.
     """
 
     def __init__(
@@ -42,16 +43,23 @@ class Study:
         results: str,
         data: str,
         device: str,
+        only: Callable[[Config], bool] = lambda config: True,
     ) -> None:
-        self.profile, self.data = profile, data
+        self.profile, self.data, self.settings = profile, data, settings
+        #: What a sweep needs in order to make the same runs.
+        self.flags = {
+            "--methods": chapter.words(methods),
+            "--seeds": chapter.words(seeds),
+            "--data": [data] if data else [],
+        }
         train = converted("train", train, bool)
         self.folder = results or ("results" if train else "")
-        self.declared: dict[str, list[Run]] = {
-            name: chapter.chosen_runs(
+        self.declared: dict[str, list[Run]] = {}
+        for name in [n for n in names if _has(n, methods)] or names:
+            runs = chapter.chosen_runs(
                 name, self._profile_of(name), methods, seeds, data, settings
             )
-            for name in [n for n in names if _has(n, methods)] or names
-        }
+            self.declared[name] = [run for run in runs if only(run.config)]
         #: Each experiment's records, and all of them together.
         self.of = {
             name: list(
@@ -106,11 +114,15 @@ class Study:
             for name, runs in self.declared.items()
             if len(self.of[name]) < len(runs)
         )
+        other_way = (
+            ", or use the command line and then set `results` to the same "
+            f"folder:\n\n```bash\n{commands}\n```"
+        )
         chapter.say(
             f"**{count} of the {len(wanted)} runs {verb} recorded in "
             f"{place}.** To make {rest}, run this notebook with `train = True`"
-            ", or use the command line and then set `results` to the same "
-            f"folder:\n\n```bash\n{commands}\n```"
+            # A command line cannot say all that `settings` can.
+            + ("." if self.settings else other_way)
         )
 
     def _command(self, name: str) -> str:
@@ -118,6 +130,8 @@ class Study:
         profile = self._profile_of(name)
         if profile and profile != experiment(name).grids[0].get("profile"):
             words += ["--profile", profile]
+        for flag, values in self.flags.items():
+            words += [flag, *values] if values else []
         if name == "costs":  # Workers would slow one another down.
             words += ["--workers", "1"]
         return shlex.join([*words, "--out", self.folder or "results"])
@@ -196,10 +210,13 @@ def compare(conditions: tables.Conditions) -> None:
     if not conditions:
         return
     everyone = [result for runs in conditions.values() for result in runs]
-    chapter.table(
-        tables.side_by_side(conditions),
-        f"{tables.caption(everyone)} Forgetting stands in brackets.",
-    )
+    caption = f"{tables.caption(everyone)} Forgetting stands in brackets."
+    seeds = tables.across(conditions, "seeds").stack()
+    if seeds.min() < seeds.max():
+        caption += (
+            f" An entry has from {seeds.min():.0f} to {seeds.max():.0f} seeds."
+        )
+    chapter.table(tables.side_by_side(conditions), caption)
     if len(conditions) < 2:
         return
     accuracy = tables.across(conditions)
