@@ -109,6 +109,22 @@ def test_each_claim_takes_the_best_evidence_that_can_bear_it():
     assert table.Verdict["10a"] != "not tested"
 
 
+def test_a_reason_says_when_its_own_runs_mix_precisions():
+    results = [
+        made_up(run, run.config["seed"] + 40) for run in runs_of("main")
+    ]
+    for result in results:
+        odd = result.config["method"] in ("mode-imm", "packnet")
+        odd &= result.config["seed"] == 0
+        result.record["hardware"] = {
+            "precision": "float32" if odd else "bfloat16"
+        }
+        result.accuracy[-1][-1] += odd
+    reasons = findings.verdicts(results, "laptop").set_index("No.").Reason
+    mixed = reasons.str.contains("mix bfloat16")
+    assert [*mixed[["6", "5", "3b"]]] == [True, False, False]
+
+
 @pytest.mark.parametrize("profile", findings.PROFILES)
 def test_the_declared_experiments_cover_every_claim(profile):
     runs = [run for name in EXPERIMENTS for run in runs_of(name)]

@@ -36,6 +36,12 @@ def setting(results: Iterable[Result]) -> str:
     )
 
 
+def mixed_precision(results: Iterable[Result]) -> bool:
+    """Whether some runs trained in bfloat16 and others in float32."""
+    used = {r.record.get("hardware", {}).get("precision") for r in results}
+    return {"bfloat16", "float32"} <= used
+
+
 def changes(config: Config) -> Config:
     """The values in which a run departs from its profile."""
     usual = _profile(config["profile"], config["method"])

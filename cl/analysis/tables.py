@@ -86,10 +86,7 @@ def caption(results: Sequence[Result]) -> str:
         text += " ± is a 95% interval over seeds."
     else:
         text += " One seed."
-    precisions = {
-        r.record.get("hardware", {}).get("precision") for r in results
-    }
-    if {"bfloat16", "float32"} <= precisions:
+    if labels.mixed_precision(results):
         text += (
             " Some runs trained in bfloat16 and others in float32, so one "
             "seed need not give one start."

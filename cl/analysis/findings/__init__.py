@@ -6,6 +6,7 @@ import pandas as pd
 
 from cl.analysis.findings.claims import CLAIMS, Claim
 from cl.analysis.findings.evidence import NOT_RUN, Effect, Evidence, Finding
+from cl.analysis.labels import mixed_precision
 from cl.runs.result import Result
 
 #: The best evidence first.
@@ -60,6 +61,11 @@ def _row(claim: Claim, finding: Finding, evidence: Evidence) -> dict[str, str]:
         name if data == "tiny-imagenet" else f"{name}, on {data}"
         for data, name in sorted(evidence.asked)
     ]
+    reason = finding.explained()
+    # An exact effect, such as PackNet's forgetting, is so in any precision.
+    effect = finding.effect
+    if effect and effect.half != 0 and mixed_precision(evidence.used):
+        reason += " The runs mix bfloat16 and float32."
     return {
         "No.": claim.number,
         "Claim": claim.text,
@@ -67,7 +73,7 @@ def _row(claim: Claim, finding: Finding, evidence: Evidence) -> dict[str, str]:
         "Verdict": finding.verdict,
         "Profile": "; ".join(bases),
         "Seeds": str(min(evidence.seeds, default="–")),
-        "Reason": finding.explained(),
+        "Reason": reason,
     }
 
 

@@ -6,7 +6,7 @@ not follow the results. All were fixed before any run on `full-size` or
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import fmean
 from typing import Any
 
@@ -333,4 +333,9 @@ def packnet_runs_out(e: Evidence) -> Finding:
     packnet, plain = (
         e.runs(m, classes_per_task=5) for m in ("packnet", "finetuning")
     )
-    return above(CLOSE, e.gap(packnet, plain, decline_in_learning, accuracy))
+    effect = e.gap(packnet, plain, decline_in_learning, accuracy)
+    what = (
+        "PackNet's lead over Finetuning on the first ten tasks minus its "
+        "lead on the last ten, each task just after it is learned,"
+    )
+    return above(CLOSE, replace(effect, what=what))

@@ -131,6 +131,8 @@ class Evidence:
         self.flaws: set[str] = set()
         #: The number of seeds that each of them has.
         self.seeds: list[int] = []
+        #: Their runs.
+        self.used: list[Result] = []
         self.cells: dict[str, Cell] = {}
         for result in results:
             cell = self.cells.setdefault(_key(result.config), {})
@@ -138,7 +140,7 @@ class Evidence:
 
     def judge(self, test: Callable[["Evidence"], Finding]) -> Finding:
         """Apply a claim's test, if the runs that it asks for can bear it."""
-        self.asked, self.flaws, self.seeds = set(), set(), []
+        self.asked, self.flaws, self.seeds, self.used = set(), set(), [], []
         try:
             finding = test(self)
         except Missing:
@@ -155,6 +157,7 @@ class Evidence:
         if (key := _key(wanted)) not in self.cells:
             raise Missing
         self.seeds.append(len(self.cells[key]))
+        self.used += self.cells[key].values()
         return self.cells[key]
 
     def long(self, method: str, **settings: Any) -> Cell:
