@@ -202,3 +202,13 @@ def test_a_downloaded_notebook_installs_the_sites_wheel(
     ).returncode
     said = subprocess.check_output([*alone, "chapter.py"], cwd=tmp_path)
     assert str(home) in said.decode().splitlines()[-1]
+
+
+def test_charts_draw_in_a_book_opened_from_disk(browser):
+    page = browser.new_page()
+    page.goto((SITE / "notebooks/capacity.html").as_uri())
+    chart = page.locator(".cl-chart").first
+    playwright.expect(chart).to_have_attribute(
+        "data-drawn", "yes", timeout=30_000
+    )
+    assert chart.locator(".mark-symbol path").count()

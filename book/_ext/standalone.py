@@ -42,6 +42,9 @@ def finish(app: Any, error: Exception | None) -> None:
     site, root = Path(app.outdir), Path(app.srcdir).parents[1]
     version = ".".join(altair.VEGALITE_VERSION.split(".")[:2])
     script = vl_convert.javascript_bundle(vl_version=version)
+    # A page that is opened from disk may load no module, so a function
+    # keeps the bundle's names private instead.
+    script = f'(() => {{"use strict";\n{script}\n}})();'
     (site / "_static/vega.js").write_text(script, encoding="utf-8")
     wheel = build_wheel(root, site / "_static")
     digest = hashlib.sha256(wheel.read_bytes()).hexdigest()

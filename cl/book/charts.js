@@ -5,7 +5,6 @@
     ? import("https://cdn.jsdelivr.net/npm/vega-embed@7/+esm").then((m) => m.default)
     : new Promise((loaded) => {
         const script = document.createElement("script");
-        script.type = "module";
         script.src = root + "_static/vega.js";
         script.onload = () => loaded(window.vegaEmbed);
         document.head.append(script);
