@@ -250,3 +250,23 @@ def test_a_readers_method_joins_the_books_records(tmp_path):
     own = cl.load_folder(tmp_path)
     assert {result.config["method"] for result in own} == {"mine"}
     assert len(runs.found) == len(shipped) + len(own)
+
+
+@pytest.mark.parametrize(
+    ("rows", "shown"),
+    [(["finetuning", "mas"], False), (["finetuning", "packnet"], True)],
+)
+def test_a_method_chapter_shows_full_size_only_with_a_row_of_its_own(
+    page, tmp_path, monkeypatch, rows, shown
+):
+    for run in experiment("full-size").runs(methods=rows):
+        write(run, 12.3, tmp_path)
+    for run in experiment("main").runs(methods=["packnet"], seeds=[0]):
+        write(run, 45.6, tmp_path)
+    monkeypatch.setattr(records, "SHIPPED", tmp_path)
+    chapter.recorded_results(["finetuning", "packnet", "joint"])
+    text = text_of(page)
+    assert "45.6 (4.0)" in text
+    assert (
+        ("12.3 (4.0)" in text) == ("the survey's\nown size" in text) == shown
+    )

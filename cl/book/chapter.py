@@ -186,10 +186,19 @@ def words(parameter: str | int) -> list[str]:
 
 
 def recorded_results(methods: list[str]) -> None:
-    """Show the shipped Tiny ImageNet records of these methods."""
+    """Show the shipped Tiny ImageNet records of these methods.
+
+    Those on `full-size` come first, unless they are only the baselines.
+    """
     full = recorded(experiment("full-size").runs())
-    if full := [r for r in full if r.config["method"] in methods]:
+    full = [r for r in full if r.config["method"] in methods]
+    if {r.config["method"] for r in full} - {"finetuning", "joint"}:
+        say("""
+            The rows of this first table are also recorded at the survey's
+            own size, so they can be compared with it point for point.
+        """)
         table(tables.readable(tables.summary(full)), tables.caption(full))
+        say("The rest of this section is about the `laptop` profile.")
     main = recorded(experiment("main").runs(methods=methods))
     show(
         charts.history(recorded(experiment("main").runs()), methods),
