@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 import cl
 from cl import metrics
-from cl.analysis.stats import interval
+from cl.analysis.stats import interval, pooled
 
 MATRIX = [[90], [70, 80], [60, 84, 75]]
 
@@ -34,6 +34,13 @@ def test_accuracy_and_the_surveys_forgetting_add_up_to_the_diagonal(a):
 def test_an_interval_uses_students_t():
     assert interval([1, 2, 3]) == pytest.approx((2, 4.303 / 3**0.5), abs=1e-3)
     assert interval([5]) == (5, None)
+
+
+def test_a_pooled_deviation_weighs_groups_by_their_freedom():
+    # The squares about each group's own mean are 2, 8 and 0.
+    groups = [[1, 2, 3], [10, 14], [50]]
+    assert pooled(groups) == pytest.approx(((10 / 3) ** 0.5, 3))
+    assert pooled([[1], [2]]) is None
 
 
 def test_the_fields_metrics_weigh_images_and_not_tasks():

@@ -183,6 +183,13 @@ def test_published_forgetting_is_converted_by_each_sequences_length():
     assert published.survey(stand_in) is None
 
 
+def test_the_survey_learned_what_it_kept_and_what_it_forgot():
+    rows = tables.survey(method="finetuning", benchmark="recogseq")
+    # The survey's own forgetting is a mean over all eight tasks.
+    gain = tables.survey_learned(rows) - rows.accuracy
+    assert gain.item() == pytest.approx(43.74)
+
+
 def test_the_gap_between_the_baselines():
     scores = pd.Series({"Finetuning": 20.0, "EWC": 50.0, "Joint": 60.0})
     assert tables.gap_closed(scores).to_dict() == {"EWC": 75}

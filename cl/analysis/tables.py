@@ -195,6 +195,13 @@ def survey(**wanted: str) -> pd.DataFrame:
     return titled(published.survey_rows(**wanted))
 
 
+def survey_learned(rows: pd.DataFrame) -> pd.Series:
+    """The accuracy on a task just learned, for each row of `survey`."""
+    tasks = rows.benchmark.map(published.TASKS)
+    # Forgetting leaves out the last task, and accuracy does not.
+    return rows.accuracy + rows.forgetting * (tasks - 1) / tasks
+
+
 def titled(rows: pd.DataFrame) -> pd.DataFrame:
     """Index published rows by their method's title, and its memory."""
     names = rows.method.map(labels.title)

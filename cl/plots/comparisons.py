@@ -7,7 +7,7 @@ import matplotlib
 import pandas as pd
 from matplotlib.figure import Figure
 
-from cl.analysis import published
+from cl.analysis import tables
 from cl.plots.style import RC, Picture, literal
 
 
@@ -37,7 +37,6 @@ def dots(
 def published_ends(rows: pd.DataFrame, title: str) -> Figure:
     """Where each method of `tables.survey` began a task, and ended."""
     rows = rows.sort_values("accuracy", ascending=False)
-    tasks = rows.benchmark.map(published.TASKS)
-    learned = rows.accuracy + rows.forgetting * (tasks - 1) / tasks
+    learned = tables.survey_learned(rows)
     ends = pd.DataFrame({"When learned": learned, "At the end": rows.accuracy})
     return dots(ends, "Average test accuracy (%)", title)

@@ -4,13 +4,13 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from math import sqrt
-from statistics import fmean, variance
+from statistics import fmean
 from typing import Any
 
 from scipy import stats
 
 from cl.analysis.findings.wording import compared
-from cl.analysis.stats import interval
+from cl.analysis.stats import interval, pooled
 from cl.runs import config
 from cl.runs.experiment import experiment
 from cl.runs.result import Result
@@ -218,12 +218,11 @@ class Evidence:
     def _noise(self, metric: Metric) -> float | None:
         """Student's t times the pooled deviation between seeds."""
         groups = [list(map(metric, c.values())) for c in self._repeated]
-        groups = [g for g in groups if None not in g]
-        freedom = sum(len(group) - 1 for group in groups)
-        if not freedom:
+        spread = pooled([group for group in groups if None not in group])
+        if spread is None:
             return None
-        pooled = sum((len(g) - 1) * variance(g) for g in groups) / freedom
-        return float(stats.t.ppf(0.975, freedom)) * sqrt(pooled)
+        deviation, freedom = spread
+        return float(stats.t.ppf(0.975, freedom)) * deviation
 
 
 def _key(configuration: config.Config) -> str:
