@@ -31,6 +31,13 @@ def test_the_readme_has_the_main_table(main):
     assert f"**{rho:.2f}**" in (ROOT / "README.md").read_text(encoding="utf-8")
 
 
+def test_the_readme_has_every_full_size_row():
+    frame = tables.summary(recorded(experiment("full-size").runs()))
+    columns = ["Method", "Accuracy (forgetting)", "Published"]
+    wanted = tables.readable(frame)[columns].values.tolist()
+    assert rows_under("| Method | Ours, `full-size` |", "README.md") == wanted
+
+
 def test_the_speed_page_has_the_recorded_times(main):
     first = [result for result in main if result.config["seed"] == 0]
     wanted = [
