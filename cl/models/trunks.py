@@ -29,7 +29,7 @@ CONVNETS = {
     "wide": ([[64], [128], [256, 256], [512, 512]], 512),
     "deep": ([[64], [64] * 6, [128] * 6, [256] * 6], 512),
 }
-#: The most activations in the first layer for one part of a batch.
+#: The most activations in a layer for one part of a batch.
 PART = 3 * 2**21
 
 
@@ -79,7 +79,7 @@ class Stack(nn.Module):
     def conv_features(self, x: Tensor, gates: Sequence[Tensor] = ()) -> Tensor:
         fuse = self.compiled and x.is_cuda and torch.is_autocast_enabled()
         chain = _compiled_chain if fuse else _chain_in_parts
-        return chain(list(self.blocks)[: self.lower], x, gates)
+        return chain(list(self.blocks)[: self.lower], x, gates).flatten(1)
 
     def dense(self, features: Tensor, gates: Sequence[Tensor] = ()) -> Tensor:
         return _chain(list(self.blocks)[self.lower :], features, gates)
@@ -93,23 +93,31 @@ def _chain(
 ) -> Tensor:
     for depth, block in enumerate(blocks):
         x = block(x, gates[depth] if gates else None)
-    return x.flatten(1)
+    return x
 
 
 def _chain_in_parts(
     blocks: Sequence[Any], x: Tensor, gates: Sequence[Tensor]
 ) -> Tensor:
-    """On a CPU, a large batch is faster in parts. The result is the same.
+    """On a CPU, the first layers take a large batch in parts.
 
-    Whole, its activations would be mapped anew at each step, and be too
-    large for the processor's cache.
+    Whole, their activations would be mapped anew at each step, and be too
+    large for the processor's cache. The later layers have few activations
+    and many weights, so they are faster with the whole batch at once.
     """
-    if x.is_cpu and blocks and isinstance(blocks[0].layer, nn.Conv2d):
-        each = blocks[0].layer.out_channels * x.shape[-2] * x.shape[-1]
-        if len(x) * each > 2 * PART:
-            parts = x.split(max(1, PART // each))
-            return torch.cat([_chain(blocks, part, gates) for part in parts])
-    return _chain(blocks, x, gates)
+    if not (x.is_cpu and blocks and isinstance(blocks[0].layer, nn.Conv2d)):
+        return _chain(blocks, x, gates)
+    sizes, pixels = [], x.shape[-2] * x.shape[-1]
+    for block in blocks:
+        each = block.layer.out_channels * pixels
+        if len(x) * each <= 2 * PART:
+            break
+        sizes.append(each)
+        pixels //= 4 if block.pool else 1
+    if large := len(sizes):
+        parts = x.split(max(1, PART // max(sizes)))
+        x = torch.cat([_chain(blocks[:large], part, gates) for part in parts])
+    return _chain(blocks[large:], x, gates[large:])
 
 
 def _compiled_chain(
