@@ -61,3 +61,19 @@ def test_a_batch_in_parts_has_the_whole_batchs_gradient(monkeypatch):
     monkeypatch.setattr(trunks, "PART", 3 * 6 * 16 * 16)
     torch.testing.assert_close(gradients(), whole, rtol=1e-4, atol=1e-4)
     assert len(calls) == 1 + 4
+
+
+def test_only_the_large_layers_take_parts_and_each_keeps_its_gate(monkeypatch):
+    from cl.models import trunks
+
+    trunk = trunks.convnet("base", (3, 32, 32), cl.Settings(width=0.1))
+    x, batches = torch.rand(20, 3, 32, 32), [[] for _ in range(3)]
+    gates = [torch.rand(len(layer.weight)) for layer in trunk.gate_points()]
+    whole = trunk(x, gates)
+    for block, seen in zip(trunk.blocks, batches, strict=False):
+        block.register_forward_hook(
+            lambda _, __, out, seen=seen: seen.append(len(out))
+        )
+    monkeypatch.setattr(trunks, "PART", 2 * 6 * 32 * 32)
+    torch.testing.assert_close(trunk(x, gates), whole)
+    assert batches == [[2] * 10, [2] * 10, [20]]
