@@ -169,6 +169,25 @@ def test_mode_imm_stores_the_fisher_information():
     assert_close(found, p * (1 - p), atol=0.015, rtol=0)
 
 
+@pytest.mark.parametrize("with_validation", [False, True])
+def test_mode_imm_adds_the_validation_images_if_asked(with_validation):
+    """Each split counts as a whole, whatever its size."""
+    model = cl.Network(nn.Identity(), 1, [2], "domain").to(DEVICE)
+    model.heads[0].weight.data = torch.tensor([[1.0], [0.0]], device=DEVICE)
+    model.heads[0].bias.data.zero_()
+    sure, unsure = (
+        cl.Split(torch.full((n, 1), x), torch.zeros(n).long()).to(DEVICE)
+        for n, x in [(4000, 2.0), (1000, 0.0)]
+    )
+    method = cl.methods.ModeIMM(with_validation=with_validation)
+    method.attach(model, cl.Settings(batch_size=1000))
+    method.end_task(model, cl.Task(0, sure, unsure))
+    p = torch.tensor(2.0).sigmoid().item()
+    expected = p * (1 - p) + with_validation * 0.5 * 0.5
+    found = method.fishers[0]["heads.0.bias"].tolist()
+    assert found == pytest.approx([expected] * 2, abs=0.015)
+
+
 @pytest.mark.parametrize("name", ["ewc", "si", "mas", "mode-imm"])
 def test_with_a_frozen_trunk_there_is_nothing_to_forget(name):
     trunk = nn.Sequential(nn.Flatten(), nn.Linear(256, 32))

@@ -1,5 +1,7 @@
 """Incremental Moment Matching (Lee et al., 2017)."""
 
+from dataclasses import replace
+
 import torch
 from torch import Tensor
 
@@ -68,6 +70,9 @@ class ModeIMM(MeanIMM):
     title = "mode-IMM"
     #: False squares each batch's gradient, as the survey does.
     per_sample: bool = True
+    #: True adds the validation images' Fisher information, as the survey
+    #: does. That of memorised training images is close to zero.
+    with_validation: bool = False
 
     def setup(self, model: Network) -> None:
         super().setup(model)
@@ -75,10 +80,15 @@ class ModeIMM(MeanIMM):
 
     def end_task(self, model: Network, task: Task) -> None:
         super().end_task(model, task)
+        found = self._fisher(model, task)
+        if self.with_validation:
+            unseen = self._fisher(model, replace(task, train=task.val))
+            found = {name: found[name] + unseen[name] for name in found}
+        self.fishers.append(found)
+
+    def _fisher(self, model: Network, task: Task) -> Weights:
         chunk = self.settings.batch_size
-        self.fishers.append(
-            fisher(model, task, "sampled", self.per_sample, chunk)
-        )
+        return fisher(model, task, "sampled", self.per_sample, chunk)
 
     def merged(self, name: str) -> Tensor:
         """θ = Σ_j F_j θ_j / Σ_j F_j."""
