@@ -8,6 +8,7 @@ import argparse
 import ctypes
 import multiprocessing
 import time
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 
 import torch
@@ -52,10 +53,10 @@ def main() -> None:
     parser.add_argument("--precision", default="auto")
     parser.add_argument("--images", type=int, default=8000)
     options = parser.parse_args()
-    seconds = []
+    seconds, spawn = [], multiprocessing.get_context("spawn")
     for aided in (False, True):
-        with multiprocessing.get_context("spawn").Pool(1) as pool:
-            seconds += [pool.apply(epoch, (aided, *vars(options).values()))]
+        with ProcessPoolExecutor(1, spawn) as pool:
+            seconds += [pool.submit(epoch, aided, **vars(options)).result()]
     plain, fast = seconds
     print(hardware.describe(torch.device("cpu"), options.precision))
     print(f"Plain {plain:.1f} s, aided {fast:.1f} s: {plain / fast:.2f} times")
