@@ -156,6 +156,27 @@ def test_imm_predicts_with_the_minimum_of_the_summed_quadratics(name):
     assert (found - model(x, 0)).abs().max() > 0.01
 
 
+@pytest.mark.parametrize("pull_head", [False, True])
+def test_imm_pulls_a_new_head_to_its_start_if_asked(pull_head):
+    model = cl.Network(nn.Linear(3, 4), 4, [2, 2], "task").to(DEVICE)
+    method = cl.methods.MeanIMM(strength=0.3, pull_head=pull_head)
+    method.attach(model, cl.Settings())
+    split = cl.Split(torch.randn(4, 3), torch.arange(4) % 2).to(DEVICE)
+    method.end_task(model, cl.Task(0, split, split))
+    method.begin_task(model, cl.Task(1, split, split))
+    for weight in [*model.trunk.parameters(), *model.heads[1].parameters()]:
+        weight.data += 2
+        weight.grad = torch.zeros_like(weight)
+    method.before_step(model, None)
+    slope = 1.2  # Of 0.3 d² at d = 2.
+    for part, wanted in (
+        (model.trunk, slope),
+        (model.heads[1], slope * pull_head),
+    ):
+        for weight in part.parameters():
+            assert_close(weight.grad, torch.full_like(weight, wanted))
+
+
 def test_mode_imm_stores_the_fisher_information():
     """For a softmax's biases it is p (1 − p), whatever the true labels are."""
     model = cl.Network(nn.Identity(), 1, [3], "domain").to(DEVICE)

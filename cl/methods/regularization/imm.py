@@ -31,17 +31,27 @@ class MeanIMM(Method):
     family = "prior-focused"
     #: λ, the pull towards the previous task's weights.
     strength: Weight = 0.01
+    #: True also pulls a new head towards its random start, as the survey does.
+    pull_head: bool = False
 
     def setup(self, model: Network) -> None:
         self.models: list[Weights] = []
 
+    def begin_task(self, model: Network, task: Task) -> None:
+        if self.pull_head:
+            heads = model.heads.named_parameters("heads")
+            self._heads = {name: w.detach().clone() for name, w in heads}
+
     def shared_training(self, task: int) -> str:
-        return f"pulled by {self.strength}" if task else "plain"
+        heads = " with the head" if self.pull_head else ""
+        return f"pulled by {self.strength}{heads}" if task else "plain"
 
     @torch.no_grad()
     def before_step(self, model: Network, batch: Batch) -> None:
         anchor = self.models[-1] if self.models else {}
-        for name, weight in model.shared_parameters().items():
+        if anchor and self.pull_head:
+            anchor = self._heads | anchor
+        for name, weight in model.named_parameters():
             if name in anchor and weight.grad is not None:
                 drift = weight - anchor[name]
                 weight.grad.add_(drift, alpha=2 * self.strength)
