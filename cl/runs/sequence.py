@@ -92,9 +92,9 @@ def learn_sequence(
             record["tasks"].append(
                 notes
                 | {
-                    "train_seconds": round(learned - began, 3),
-                    "test_seconds": round(tested - learned, 3),
-                    "cpu_seconds": round(time.process_time() - cpu_began, 3),
+                    "train_seconds": round(learned - began, 6),
+                    "test_seconds": round(tested - learned, 6),
+                    "cpu_seconds": round(time.process_time() - cpu_began, 6),
                     "peak_memory_bytes": peak.bytes,
                     "stored_bytes": snapshot.stored_bytes(state),
                 }
@@ -158,7 +158,7 @@ def _diagnose(model: Network, method: Method, task: Task) -> Record:
 def _cost(record: Record, model: Network) -> Record:
     tasks = record["tasks"]
     times = ("train_seconds", "test_seconds", "cpu_seconds")
-    return {key: round(sum(t[key] for t in tasks), 3) for key in times} | {
+    return {key: round(sum(t[key] for t in tasks), 6) for key in times} | {
         "peak_memory_bytes": max(t["peak_memory_bytes"] for t in tasks),
         "stored_bytes": tasks[-1]["stored_bytes"],
         "model_bytes": sum(w.nbytes for w in model.parameters()),
