@@ -9,7 +9,8 @@ bibtex_bibfiles: [book/refs.bib]
 parse: {myst_enable_extensions: [dollarmath, amsmath, colon_fence, deflist]}
 sphinx:
   recursive_update: true
-  local_extensions: {nothebe: book/_ext, standalone: book/_ext}
+  local_extensions:
+    {main_table: book/_ext, nothebe: book/_ext, standalone: book/_ext}
   extra_extensions:
     - sphinx.ext.autodoc
     - sphinx.ext.napoleon

@@ -15,6 +15,8 @@ from urllib.parse import unquote, urldefrag
 import pytest
 from support import ROOT
 
+from cl.runs.experiment import experiment, recorded
+
 playwright = pytest.importorskip("playwright.sync_api")
 
 SITE = ROOT / "_build/html"
@@ -124,6 +126,16 @@ def phone(browser, address):
 
     yield opened
     context.close()
+
+
+def test_the_first_page_has_the_recorded_table(phone):
+    article = phone("book/intro.html").locator("article")
+    runs = recorded(experiment("full-size").runs())
+    cells = article.locator("td:nth-child(2)").all_inner_texts()
+    assert sorted(cell.split()[0] for cell in cells) == sorted(
+        f"{run.average_accuracy:.1f}" for run in runs
+    )
+    assert "$" not in article.inner_text()
 
 
 def test_a_reader_picks_methods_reads_values_and_takes_them_away(phone):

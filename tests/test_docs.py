@@ -31,11 +31,15 @@ def test_the_readme_has_the_main_table(main):
     assert f"**{rho:.2f}**" in (ROOT / "README.md").read_text(encoding="utf-8")
 
 
-def test_the_readme_has_every_full_size_row():
+def test_the_readme_has_the_full_size_table():
     frame = tables.summary(recorded(experiment("full-size").runs()))
     columns = ["Method", "Accuracy (forgetting)", "Published"]
     wanted = tables.readable(frame)[columns].values.tolist()
     assert rows_under("| Method | Ours, `full-size` |", "README.md") == wanted
+    rho, _ = tables.rank_correlation(frame)
+    text = " ".join((ROOT / "README.md").read_text(encoding="utf-8").split())
+    assert f"rank correlation of **{rho:.2f}**" in text
+    assert f"**{tables.mean_gap(frame):.1f} points**" in text
 
 
 def test_the_speed_page_has_the_recorded_times(main):

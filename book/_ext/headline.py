@@ -14,7 +14,7 @@ METHODS = {
     "finetuning": "Just keep training\n(finetuning)",
 }
 
-results = recorded(experiment("main").runs(methods=list(METHODS)))
+results = recorded(experiment("full-size").runs(methods=list(METHODS)))
 figure, ax = chapter.canvas(size=(5.6, 3.4))
 for seeds in labels.by_setting(results).values():
     method, first = seeds[0].config["method"], mean_matrix(seeds)[:, 0]
