@@ -42,6 +42,17 @@ def test_the_readme_has_the_full_size_table():
     assert f"**{tables.mean_gap(frame):.1f} points**" in text
 
 
+def test_the_speed_page_has_the_full_size_times():
+    runs = labels.by_setting(recorded(experiment("full-size").runs()))
+    rows = rows_under("| Method | Epochs | Hours |", "book/manual/speed.md")
+    assert rows
+    for label, epochs, hours in rows:
+        record = runs[label][0].record
+        curves = [trial.get("curve", []) for trial in record["trials"]]
+        assert int(epochs) == sum(map(len, curves))
+        assert hours == f"{record['cost']['train_seconds'] / 3600:.1f}"
+
+
 def test_the_speed_page_has_the_recorded_times(main):
     first = [result for result in main if result.config["seed"] == 0]
     wanted = [
