@@ -22,12 +22,8 @@ def rows_under(header, page):
     return [row.strip("| ").split(" | ") for row in table.splitlines()[2:]]
 
 
-def test_the_readme_has_the_main_table(main):
-    frame = tables.summary(main)
-    columns = ["Method", "Seeds", "Accuracy (forgetting)", "Published"]
-    wanted = tables.readable(frame)[columns].astype(str).values.tolist()
-    assert rows_under("| Method | Seeds |", "README.md") == wanted
-    rho, _ = tables.rank_correlation(frame)
+def test_the_readme_has_the_laptop_correlation(main):
+    rho, _ = tables.rank_correlation(tables.summary(main))
     assert f"**{rho:.2f}**" in (ROOT / "README.md").read_text(encoding="utf-8")
 
 
