@@ -109,6 +109,32 @@ def test_each_claim_takes_the_best_evidence_that_can_bear_it():
     assert table.Verdict["10a"] != "not tested"
 
 
+@pytest.mark.parametrize(
+    ("profile", "loss", "accepted", "fair"),
+    [
+        ("full-size", 20.0, True, False),
+        ("full-size", 3.0, True, True),
+        ("full-size", 20.0, False, True),
+        ("paper", 20.0, True, True),
+    ],
+)
+def test_a_kept_fit_that_overshot_at_one_rate_tests_no_claim(
+    profile, loss, accepted, fair
+):
+    runs = experiment("full-size").runs(profile)
+    results = [made_up(run, 40) for run in runs]
+    for result in results:
+        if result.config["method"] == "icarl":
+            kept = {"losses": [loss, 1.0], "accepted": accepted}
+            result.record["trials"] = [
+                {"task": 1, "phase": "plasticity", "losses": [2.2, 1.0]},
+                {"task": 1, "phase": "stability"} | kept,
+            ]
+    verdict = findings.verdicts(results, profile).set_index("No.").Verdict
+    assert verdict["4a"] == ("inconclusive" if fair else "not tested")
+    assert verdict["5"] == "inconclusive"
+
+
 def test_a_reason_says_when_its_own_runs_mix_precisions():
     results = [
         made_up(run, run.config["seed"] + 40) for run in runs_of("main")

@@ -27,6 +27,10 @@ NOT_TESTED = "not tested"
 #: right than of its validation images.
 FITTED = 5.0
 
+#: A fit has overshot if its first epoch's loss is this many times that of
+#: the same task's fit without the method.
+OVERSHOT = 2.0
+
 
 class Missing(Exception):
     """A claim needs a run that has no record."""
@@ -96,6 +100,22 @@ def has_fitted(result: Result) -> bool:
     return first["train_accuracy"] - first["validation_accuracy"] >= FITTED
 
 
+def _overshot(result: Result) -> bool:
+    """Whether the search kept a fit whose loss blew up at our single rate.
+
+    With the survey's grid of rates, that would be part of its protocol.
+    """
+    if result.config.get("rates"):
+        return False
+    fits = [t for t in result.record.get("trials", []) if t.get("losses")]
+    plain = {t["task"]: t for t in fits if t["phase"] == "plasticity"}
+    return any(
+        fit["losses"][0] > OVERSHOT * plain[fit["task"]]["losses"][0]
+        for fit in fits
+        if fit.get("accepted") and fit["task"] in plain
+    )
+
+
 def above(margin: float, *effects: Effect) -> Finding:
     """Every effect's whole interval must lie above the margin."""
     finding = _judge(effects, lambda effect: effect.size - margin)
@@ -158,6 +178,8 @@ class Evidence:
             raise Missing
         self.seeds.append(len(self.cells[key]))
         self.used += self.cells[key].values()
+        if any(map(_overshot, self.cells[key].values())):
+            self.flaws.add("training overshot at our one learning rate")
         return self.cells[key]
 
     def long(self, method: str, **settings: Any) -> Cell:
